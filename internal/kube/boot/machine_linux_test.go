@@ -103,6 +103,15 @@ func (m machine) boot(failure ...string) calls {
 
 func (m machine) run(words []string, failure ...string) calls {
 	m.t.Helper()
+	run, err := m.try(words)
+	if (err != nil) != (len(failure) > 0) || !strings.Contains(run.output, strings.Join(failure, "")) || strings.Contains(run.output, "not found") {
+		m.t.Fatalf("want failure %q, got %v:\n%s", failure, err, run.output)
+	}
+	return run
+}
+
+func (m machine) try(words []string) (calls, error) {
+	m.t.Helper()
 	m.know("calls")
 	sleep, err := exec.LookPath("sleep")
 	m.check(err)
@@ -114,10 +123,7 @@ func (m machine) run(words []string, failure ...string) calls {
 		// As systemd does, end what the script leaves running.
 		_ = syscall.Kill(-command.Process.Pid, syscall.SIGKILL)
 	}
-	if (err != nil) != (len(failure) > 0) || !strings.Contains(string(output), strings.Join(failure, "")) || strings.Contains(string(output), "not found") {
-		m.t.Fatalf("want failure %q, got %v:\n%s", failure, err, output)
-	}
-	return calls{m.t, m.read("world/calls"), string(output)}
+	return calls{m.t, m.read("world/calls"), string(output)}, err
 }
 
 type calls struct {

@@ -11,6 +11,52 @@ import (
 
 const podRange = "root/etc/cni/net.d/10-containerd-net.conflist"
 
+// bootThroughCuts ends the script after each of its calls in turn, and returns the calls of all the boots that it takes.
+func (m machine) bootThroughCuts() calls {
+	m.t.Helper()
+	m.know("cuts", "so far")
+	all := calls{t: m.t}
+	for {
+		cuts := m.read("world/cuts")
+		run, err := m.try([]string{"boot.sh"})
+		all.text, all.output = all.text+run.text, all.output+run.output
+		if err == nil {
+			return all
+		}
+		if m.read("world/cuts") == cuts {
+			m.t.Fatalf("%v, with no cut, after those at\n%s\n%s", err, cuts, run.output)
+		}
+	}
+}
+
+func TestEveryRoleFinishesThoughItIsCutAfterEachCall(t *testing.T) {
+	t.Parallel()
+	t.Run("bootstrap", func(t *testing.T) {
+		t.Parallel()
+		m := newMachine(t, node(t, Bootstrap), "boot")
+		m.knowEtcd("boot 10.0.0.9", "a 10.0.0.5", "b 10.0.0.6", "c 10.0.0.7")
+		m.bootThroughCuts().
+			inOrder("kubeadm init --config", "kubeadm reset", "kubeadm init --config", "apply .*addons.yaml", "member remove id-boot", "kubeadm reset", "status=complete").
+			never("(?s:phase bootstrap-token.*kubeadm init --config)", "(?s:phase bootstrap-token.*kubeadm reset.*member remove)", "member remove id-[abc] ")
+	})
+	t.Run("control plane", func(t *testing.T) {
+		t.Parallel()
+		m := newMachine(t, node(t, ControlPlane), "a")
+		m.knowEtcd("b 10.0.0.7")
+		m.bootThroughCuts().inOrder("kubeadm join", "kubeadm reset", "kubeadm join", "delete pods", "apply .*keeper.yaml", "enable --now kubenodes-keeper").
+			never("(?s:delete pods.*kubeadm reset)", "member remove")
+		if m.has("root/var/lib/kubenodes/super-admin.conf") {
+			t.Error("the admin's key stayed")
+		}
+	})
+	t.Run("worker", func(t *testing.T) {
+		t.Parallel()
+		m := newMachine(t, node(t, Worker), "w")
+		m.know("installed")
+		m.bootThroughCuts().inOrder("apt-get install", "apt-get install", "apt-mark hold", "kubeadm join", "kubeadm reset", "kubeadm join").never("(?s:kubeadm join.*apt-get)")
+	})
+}
+
 func TestAStepIsOnDiskBeforeItsMarker(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, node(t, Worker), "w")

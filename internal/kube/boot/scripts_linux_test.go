@@ -187,14 +187,35 @@ func TestDownloadSettingsArriveAsTextAndReachNoPod(t *testing.T) {
 	)
 }
 
+const stampsCA = "root/usr/local/share/ca-certificates/azure-stack.crt"
+
 func TestHubMachineTrustsTheStampsCAWithoutItsKeys(t *testing.T) {
 	t.Parallel()
 	n := node(t, Worker)
 	n.Hub = true
 	m := newMachine(t, n, "w")
+	m.write("bin/waagent", "")
+	m.boot("waiting for the stamp's CA").never("update-ca-certificates")
+	m.write("root/var/lib/waagent/Certificates.pem", "")
+	m.boot("waiting for the stamp's CA").never("update-ca-certificates")
 	m.write("root/var/lib/waagent/Certificates.pem", "Bag Attributes\n"+node(t, Bootstrap).PKI["ca.key"]+n.CACertificate)
 	m.boot()
-	if trusted := m.read("root/usr/local/share/ca-certificates/azure-stack.crt"); trusted != n.CACertificate {
+	if trusted := m.read(stampsCA); trusted != n.CACertificate {
 		t.Errorf("the machine trusts:\n%s", trusted)
+	}
+}
+
+func TestHubMachineGoesOnWhenNoCAIsComing(t *testing.T) {
+	t.Parallel()
+	n := node(t, Worker)
+	n.Hub = true
+	newMachine(t, n, "no-agent").boot().inOrder("kubeadm join").never("sleep")
+
+	m := newMachine(t, n, "w")
+	m.write("bin/waagent", "")
+	m.know("patience", "150")
+	m.boot().inOrder("kubeadm join").log().inOrder("guest agent: 150 pauses of 2 s")
+	if m.has(stampsCA) {
+		t.Error("an empty certificate stayed")
 	}
 }

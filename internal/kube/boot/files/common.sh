@@ -82,12 +82,18 @@ own_address() {
   ip -4 -o route get 168.63.129.16 | grep -oP ' src \K[0-9.]+'
 }
 
+# A Hub hands its root CA to the guest agent, which starts beside this script, in a file that can also hold keys.
+copy_stamps_ca() {
+  sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' "$root/var/lib/waagent/Certificates.pem" |
+    grep . >"$root/usr/local/share/ca-certificates/azure-stack.crt" && return
+  # With no agent, or after five minutes, none is coming. The stamp's CA may be public, or in trusted_ca.
+  rm "$root/usr/local/share/ca-certificates/azure-stack.crt"
+  ! command -v waagent >/dev/null || [ $((++ca_age)) -gt 150 ]
+}
+
 prepare_machine() {
-  # A Hub hands its root CA to the guest agent, in a file that can also hold keys.
-  if [ "$HUB" = true ] && [ -e "$root/var/lib/waagent/Certificates.pem" ]; then
-    sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' "$root/var/lib/waagent/Certificates.pem" \
-      >"$root/usr/local/share/ca-certificates/azure-stack.crt"
-  fi
+  local ca_age=0
+  [ "$HUB" = false ] || wait_for "the stamp's CA from the guest agent" 2 copy_stamps_ca
   update-ca-certificates
   # The programs are there some time before dpkg has finished.
   if marked installing || ! has_packages; then
