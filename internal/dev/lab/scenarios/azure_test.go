@@ -30,12 +30,12 @@ func (s *scenario) raise(controlPlaneSize int) (address string) {
 	})
 	s.step("bootstrap has handed over", func() { s.checkHandover(controlPlaneSize) })
 	s.step("provider IDs", s.checkProviderIDs)
-	s.step("add-ons", func() { s.checkAddons(controlPlaneSize) })
 	s.step("pod network and DNS", func() {
 		s.deployWorkload()
 		s.checkPodNetwork(nodes)
 	})
 	s.step("load balancer", func() { address = s.checkLoadBalancer() })
+	s.step("add-ons", func() { s.checkAddons(controlPlaneSize) })
 	s.step("nothing reached out", s.checkNothingReachedOut)
 	return address
 }
@@ -60,6 +60,7 @@ func TestAzure(t *testing.T) {
 			s.must(unless(g.Running() == strings.Contains(g.Name, "control-plane"), "After the rollout %s is running: %t", g.Name, g.Running()))
 		}
 		s.must(s.nodesWork(3))
+		s.checkNothingReachedOut()
 	})
 	s.step("destroy cluster", s.destroyCluster)
 }

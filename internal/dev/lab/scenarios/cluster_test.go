@@ -214,8 +214,17 @@ func (s *scenario) checkAddons(controlPlaneSize int) {
 	}
 }
 
-// checkWorkersHoldNoCredential looks on the disks, and in every Secret that a pod there has mounted or been given.
+// checkWorkersHoldNoCredential looks on the disks, in every Secret that a pod there has, and at where the node managers ran.
 func (s *scenario) checkWorkersHoldNoCredential() {
+	events, err := s.kube.CoreV1().Events("kube-system").List(s.ctx, metav1.ListOptions{FieldSelector: "reason=Started"})
+	s.must(err)
+	managers := slices.DeleteFunc(events.Items, func(e corev1.Event) bool { return !strings.HasPrefix(e.InvolvedObject.Name, "cloud-node-manager") })
+	s.must(unless(len(managers) > 0, "No event says that a node manager started"))
+	for _, started := range managers {
+		host := started.Source.Host
+		s.must(unless(strings.Contains(host, "control-plane") || strings.Contains(host, "bootstrap"), "%s ran on %q", started.InvolvedObject.Name, host))
+	}
+
 	search := fmt.Sprintf("grep -rlF -D skip -e '%s' -e aadClientSecret /etc /var/lib/cloud /var/lib/kubelet /proc/[0-9]*/environ 2>/dev/null | grep -v /containerd/ || true", s.Cloud.Env()["ARM_CLIENT_SECRET"])
 	var onControlPlane string
 	for _, g := range s.running() {

@@ -20,6 +20,15 @@ func TestHub(t *testing.T) {
 	s.cluster = lab.Settings{"node_groups": bothKinds(lab.Settings{}), "primary_node_group": "pool"}
 	s.raise(3)
 	s.step("workers hold no credential", s.checkWorkersHoldNoCredential)
+	s.step("the provider keeps to its profile", func() {
+		versions := map[string]bool{}
+		for _, write := range s.arm.Writes() {
+			if path, query, _ := strings.Cut(write.URL, "?"); strings.Contains(write.UserAgent, "kubenodes") && strings.Contains(path, "/virtualMachines/") {
+				versions[query] = true
+			}
+		}
+		s.must(unless(len(versions) == 1 && versions["api-version=2017-03-30"], "It wrote VMs with %v", versions))
+	})
 
 	s.step("a control plane node is replaced", func() {
 		// The hardest case, since the controller's next leader does not delete that Node.
@@ -33,6 +42,15 @@ func TestHub(t *testing.T) {
 		s.must(unless(!old.Running(), "%s still runs", old.Name))
 		s.eventually("the successor has taken its place", time.Minute, func() error { return s.nodesWork(5) })
 		s.checkEtcd(3)
+	})
+	s.step("a running machine's deleted Node comes back", func() {
+		// As the cloud controller does when the cloud does not find a machine.
+		node, start := s.guest("control-plane"), time.Now()
+		s.must(s.kube.CoreV1().Nodes().Delete(s.ctx, node.Name, metav1.DeleteOptions{}))
+		s.eventually("it has its role, and is initialised", 6*time.Minute, func() error { return s.nodesWork(5) })
+		s.Logf("It was back after %.0f s.", time.Since(start).Seconds())
+		s.checkPodNetwork(5)
+		s.checkNothingReachedOut()
 	})
 	s.step("destroy cluster", s.destroyCluster)
 }

@@ -21,6 +21,8 @@ const installerWaits = 6 * time.Second
 var (
 	colour = regexp.MustCompile(`\x1b\[[\d;:]*m`)
 	polled = regexp.MustCompile(`kubenodes: waited for .*: (\d+) pauses of ([\d.]+) s`)
+	// Bootstrap learns that no cluster is there by waiting in vain for one to answer.
+	probed = regexp.MustCompile(`Connection timed out after (\d+) milliseconds`)
 	// A unit that has failed is idle until systemd schedules its restart.
 	stopped = regexp.MustCompile(`\[ *([\d.]+)\] systemd\[1\]: (kubenodes\S*|kubelet)\.service: (Failed with result|Scheduled restart job)`)
 )
@@ -32,10 +34,11 @@ func (s *scenario) journal(g *lab.Guest) string {
 }
 
 // checkOwnWaits adds up the time by which our waits can have delayed the work since start. A poll learns
-// of a change at most one interval late, and a restart delay counts whole. Machines wait side by side, so
-// the sum over all of them is an upper bound.
+// of a change at most one interval late. A restart delay and bootstrap's probes count whole. The sum is over
+// all machines, though they wait side by side. The quick tests hold the scripts to no other sleep.
 func (s *scenario) checkOwnWaits(start time.Time) {
-	took, late, restarts := time.Since(start), installerWaits, time.Duration(0)
+	took, late := time.Since(start), installerWaits
+	var probes, restarts time.Duration
 	seconds := func(text string) time.Duration {
 		length, err := time.ParseDuration(text + "s")
 		s.must(err)
@@ -51,6 +54,11 @@ func (s *scenario) checkOwnWaits(start time.Time) {
 		for _, match := range polled.FindAllStringSubmatch(journal, -1) {
 			polls, late = polls+1, late+seconds(match[2])
 		}
+		if before, _, isBootstrap := strings.Cut(journal, "kubenodes: start_cluster"); isBootstrap {
+			for _, match := range probed.FindAllStringSubmatch(before, -1) {
+				probes += seconds(match[1]) / 1000
+			}
+		}
 		failed := map[string]time.Duration{}
 		for _, match := range stopped.FindAllStringSubmatch(journal, -1) {
 			if at, unit := seconds(match[1]), match[2]; match[3] == "Failed with result" {
@@ -60,9 +68,9 @@ func (s *scenario) checkOwnWaits(start time.Time) {
 			}
 		}
 	}
-	share := float64(late+restarts) / float64(took)
-	s.Logf("It took %.0f s. Own waits: %.0f s in the installer's polls and %d on the machines, %.0f s in restart delays, %.1f%% in all.",
-		took.Seconds(), late.Seconds(), polls, restarts.Seconds(), 100*share)
+	share := float64(late+probes+restarts) / float64(took)
+	s.Logf("It took %.0f s. Own waits: %.0f s in the installer's polls and %d on the machines, %.0f s in bootstrap's probes, %.0f s in restart delays, %.1f%% in all.",
+		took.Seconds(), late.Seconds(), polls, probes.Seconds(), restarts.Seconds(), 100*share)
 	s.must(unless(share <= mostOwnWaits, "Our own waits are more than %.0f%%", 100*mostOwnWaits))
 }
 

@@ -4,6 +4,7 @@ package scenarios
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -50,9 +51,12 @@ func TestPowerCuts(t *testing.T) {
 		worker := s.guest("workers")
 		_, err := worker.Run(s.ctx, "systemctl stop kubelet")
 		s.must(err)
-		s.eventually("its Node is not Ready", 3*time.Minute, func() error { return unless(s.nodesWork(2) != nil, "it is") })
+		s.eventually("its Node is not Ready", 3*time.Minute, func() error {
+			lacks := fmt.Sprint(s.nodesWork(2))
+			return unless(strings.Contains(lacks, worker.Name+" is not Ready"), "the Nodes lack: %s", lacks)
+		})
 		output, err := s.kubenodes("create", "cluster", "--wait", "10s")
-		s.must(unless(err != nil && strings.Contains(output[strings.LastIndex(output, "Error"):], worker.Name), "create cluster gave %v after:\n%s", err, output))
+		s.must(unless(err != nil && strings.Contains(output, worker.Name+": it is not Ready (NodeStatusUnknown"), "create cluster gave %v after:\n%s", err, output))
 	})
 	s.step("the whole cluster is cut", func() {
 		// As the cloud controller does when the cloud does not find a machine.
