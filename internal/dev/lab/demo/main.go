@@ -23,10 +23,11 @@ const usage = `
 The cluster is up, on a network with no link out. To use it, in another terminal, as root:
 
   enter=%s
+  $enter kubenodes status --dir %s
   $enter kubectl get nodes
   $enter kubectl create deployment web --image %s -- httpd -f -h /etc
   $enter kubectl expose deployment web --type LoadBalancer --port 80
-  $enter kubectl get service web
+  $enter kubectl get service web    # until it has an EXTERNAL-IP
   $enter curl http://EXTERNAL-IP/hostname
 
 Ctrl-C removes it.
@@ -56,7 +57,7 @@ func run(host *lab.Host) error {
 		err = l.Kubenodes(ctx, os.Stdout, "create", "cluster", "--yes")
 	}
 	if err == nil {
-		fmt.Printf(usage, sandbox.ShellWord(l.EnterScript()), kit.WorkloadImage)
+		fmt.Printf(usage, sandbox.ShellWord(l.EnterScript()), sandbox.ShellWord(l.ClusterDir()), kit.WorkloadImage)
 		<-ctx.Done()
 		err = context.Cause(ctx)
 	}

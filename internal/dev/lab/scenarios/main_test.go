@@ -55,6 +55,9 @@ type scenario struct {
 }
 
 func start(t *testing.T, options lab.Options) *scenario {
+	if interrupted.Err() != nil {
+		t.Fatal("Not run, since the tests were interrupted")
+	}
 	options.Name, options.Program = t.Name(), *program
 	var arm *sandboxtest.Sandbox
 	options.StartSandbox = func(o sandbox.Options) (*sandbox.Server, error) {
@@ -105,13 +108,13 @@ func (s *scenario) must(err error) {
 // eventually tries check until it passes, and fails with its last error when the time is up.
 func (s *scenario) eventually(what string, limit time.Duration, check func() error) {
 	s.Helper()
-	for deadline := time.Now().Add(limit); ; time.Sleep(time.Second) {
+	for start := time.Now(); ; time.Sleep(time.Second) {
 		err := check()
 		if err == nil {
 			return
 		}
-		if s.ctx.Err() != nil || time.Now().After(deadline) {
-			s.Fatalf("Not true after %s: %s: %v", limit, what, errors.Join(err, context.Cause(s.ctx)))
+		if s.ctx.Err() != nil || time.Since(start) > limit {
+			s.Fatalf("Not true after %s: %s: %v", time.Since(start).Round(time.Second), what, errors.Join(err, context.Cause(s.ctx)))
 		}
 	}
 }
