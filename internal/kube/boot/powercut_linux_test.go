@@ -114,6 +114,28 @@ func TestAMemberThatWasCutShortRunsAgainUntilEtcdHasLetItGo(t *testing.T) {
 	m.boot().inOrder("member remove id-a", "kubeadm reset", "kubeadm join")
 }
 
+func TestARevivedMemberStartsOnTheDatabaseOfItsNewestSnapshot(t *testing.T) {
+	t.Parallel()
+	const folder = "root/var/lib/etcd/member/snap/"
+	for want, files := range map[string]string{
+		"00000000000002a5.snap.db": "0000000000000003-0000000000000100.snap 0000000000000004-00000000000002a5.snap 00000000000002a5.snap.db 00000000000002b0.snap.db",
+		// The newest has been renamed already, and the one that is left would set the member back.
+		"db": "0000000000000003-0000000000000100.snap 0000000000000004-00000000000002a5.snap 0000000000000100.snap.db",
+	} {
+		m := newMachine(t, node(t, ControlPlane), "a")
+		m.write("root/var/lib/kubenodes/cluster.yaml", "")
+		m.write("root/var/lib/etcd/member/wal/0.wal", "votes")
+		for name := range strings.FieldsSeq("db " + files) {
+			m.write(folder+name, name)
+		}
+		m.know("failing", "phase etcd local")
+		m.boot("kubeadm is failing")
+		if got := m.read(folder + "db"); got != want {
+			t.Errorf("among %s, etcd would start on %s", files, got)
+		}
+	}
+}
+
 func TestThePodRangeIsWrittenAgainAfterABootOrForANewNode(t *testing.T) {
 	t.Parallel()
 	m := newMachine(t, node(t, Worker), "w")

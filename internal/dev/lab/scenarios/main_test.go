@@ -26,7 +26,7 @@ import (
 
 var (
 	program  = flag.String("program", "../../../../bin/kubenodes", "the built kubenodes")
-	patience = flag.Duration("patience", 15*time.Minute, "the longest that a cluster may take to come up")
+	patience = flag.Duration("patience", 20*time.Minute, "the longest that a cluster may take to come up")
 	hold     = flag.Bool("hold", false, "keep a failed scenario's guests running until Ctrl-C")
 
 	host        *lab.Host

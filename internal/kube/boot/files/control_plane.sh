@@ -1,10 +1,19 @@
 learner_age=0
 
+# A new member renames the database that the leader sent over its own empty one, and does not wait for
+# the disk. If a power cut undoes that, etcd 3.6.5 takes the empty one for current, and panics at every start.
+place_received_database() {
+  local folder=$root/var/lib/etcd/member/snap index
+  index=$(printf '%s\n' "$folder"/*.snap | sed -n '$s/.*-\([0-9a-f]*\)\.snap$/\1/p')
+  [ ! -e "$folder/$index.snap.db" ] || mv "$folder/$index.snap.db" "$folder/db"
+}
+
 # revive_member starts the etcd member of an attempt that was cut short, since the cluster may have
 # no quorum without it. Only etcd's own files are sure to be whole, so the rest is made again, with no API.
 revive_member() {
   local phase
   systemctl stop kubelet
+  place_received_database
   rm -rf "$root"/etc/kubernetes/{pki,manifests/*,*.conf} "$root/var/lib/kubelet/pki"
   place_pki
   cat "$config/revive.yaml" "$state/cluster.yaml" >"$state/revive.yaml"
