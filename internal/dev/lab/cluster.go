@@ -49,7 +49,9 @@ func (l *Lab) WriteClusterFile(provider, vnet, cluster Settings) error {
 }
 
 // Kubenodes runs the installer in ClusterDir, signed in to the sandbox and to nothing else.
+// When it returns, the guests of the machines that it deleted have ended.
 func (l *Lab) Kubenodes(ctx context.Context, output io.Writer, args ...string) error {
+	defer l.catchUp()
 	cmd := exec.CommandContext(ctx, l.options.Program, append(args, "--dir", l.ClusterDir(), "--engine", l.host.engine)...)
 	for name, value := range stage.IsolatedEnv(l.Cloud.Env()) {
 		if !strings.HasSuffix(strings.ToLower(name), "_proxy") {

@@ -46,6 +46,8 @@ type Lab struct {
 	probes  probes
 	// closers run in reverse order.
 	closers []func() error
+	// again starts a round of follow before it is due, and stopped is closed after the last round.
+	again, stopped chan struct{}
 
 	mu sync.Mutex
 	// guests holds those of the machines that exist, by disk, and booted all that there have been.
@@ -63,10 +65,11 @@ func (h *Host) Start(ctx context.Context, options Options) (*Lab, context.Contex
 		return nil, nil, errors.Join(err, l.Close())
 	}
 	ctx, fail := context.WithCancelCause(ctx)
-	stop, stopped := make(chan struct{}), make(chan struct{})
-	l.closers = append(l.closers, func() error { close(stop); <-stopped; fail(nil); return nil })
+	stop := make(chan struct{})
+	l.again, l.stopped = make(chan struct{}), make(chan struct{})
+	l.closers = append(l.closers, func() error { close(stop); <-l.stopped; fail(nil); return nil })
 	go func() {
-		defer close(stopped)
+		defer close(l.stopped)
 		for {
 			if err := l.follow(); err != nil {
 				fail(fmt.Errorf("the lab broke down: %w", err))
@@ -75,6 +78,7 @@ func (h *Host) Start(ctx context.Context, options Options) (*Lab, context.Contex
 			select {
 			case <-stop:
 				return
+			case <-l.again:
 			case <-time.After(500 * time.Millisecond):
 			}
 		}
@@ -110,6 +114,17 @@ func (l *Lab) Close() (err error) {
 	}
 	l.closers = nil
 	return err
+}
+
+// catchUp returns when the guests match the cloud as it is now.
+func (l *Lab) catchUp() {
+	// The second is taken only once the round that the first started has ended.
+	for range 2 {
+		select {
+		case l.again <- struct{}{}:
+		case <-l.stopped:
+		}
+	}
 }
 
 func (l *Lab) follow() error {
