@@ -14,6 +14,14 @@ import (
 
 // Update takes the group to its goal, and returns it as it then is. If the plan had no work due, it adds and removes no node.
 func (g *Group) Update(ctx context.Context, plan Plan) (Status, error) {
+	status, err := g.update(ctx, plan)
+	if err == nil {
+		g.Record.Departed = nil
+	}
+	return status, err
+}
+
+func (g *Group) update(ctx context.Context, plan Plan) (Status, error) {
 	planned := g.Record.Nodes
 	nodes, err := g.observeOwn(ctx)
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/terraformproviderkubenodes/terraform-provider-kubenodes/internal/driver"
 	"github.com/terraformproviderkubenodes/terraform-provider-kubenodes/internal/problem"
@@ -65,10 +64,9 @@ func (g *Group) checkDrain(e Edit) error {
 	return g.checkCanRoll()
 }
 
-// checkNames warns of a name that this edit adds to remove or protect, and that no node has. An earlier try may have deleted that node.
-// A name that no node can have had is a slip, and is refused if it may cost another node.
+// checkNames warns of a name that this edit adds to remove or protect, and that no node has. It is refused if the edit
+// may cost another node, unless its node has only just gone, as in an earlier try of the same edit.
 func (g *Group) checkNames(prior Goal, f forecast) (err error) {
-	prefix := prior.Cluster + "-" + prior.Group
 	unnamed := driver.Filter(f.lost(), func(n driver.Node) bool { return !n.In(g.Goal.Remove) })
 	for attribute, lists := range map[string][2][]string{"remove": {g.Goal.Remove, prior.Remove}, "protect": {g.Goal.Protect, prior.Protect}} {
 		for _, name := range lists[0] {
@@ -76,7 +74,7 @@ func (g *Group) checkNames(prior Goal, f forecast) (err error) {
 				continue
 			}
 			missing := fmt.Sprintf("Group %q has no node %q. Its nodes are %s.", prior.Group, name, some(g.Record.Nodes))
-			if len(unnamed) > 0 && !strings.HasPrefix(strings.ToLower(name), prefix) {
+			if len(unnamed) > 0 && !g.Record.hasDeparted(name) {
 				err = errors.Join(err, problem.Errorf(attribute, "%s As it is, this edit would delete %s. Correct the name, or take it out.",
 					missing, some(unnamed)))
 			} else {

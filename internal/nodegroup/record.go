@@ -22,9 +22,28 @@ type Record struct {
 	Cordoned bool `json:"cordoned,omitempty"`
 	// Inherited holds the fingerprints that earlier releases gave, by today's for the same machine.
 	Inherited map[string]string `json:"inherited,omitempty"`
+	// Departed holds the names of the nodes that have gone since the last update that succeeded, oldest first.
+	Departed []string `json:"departed,omitempty"`
 	// OnDelete is what a plan allows the Delete that follows it.
 	OnDelete OnDelete `json:"on_delete,omitempty"`
 }
+
+// maxDeparted bounds the record of a group that only the autoscaler changes.
+const maxDeparted = 200
+
+// rememberDeparted notes the names of the last look that these nodes do not have.
+func (r *Record) rememberDeparted(nodes []driver.Node) {
+	for _, n := range without(r.Nodes, nodes) {
+		for _, name := range []string{n.Name, n.NodeName} {
+			if name != "" && !r.hasDeparted(name) {
+				r.Departed = append(slices.Clip(r.Departed), name)
+			}
+		}
+		r.Departed = r.Departed[max(len(r.Departed)-maxDeparted, 0):]
+	}
+}
+
+func (r *Record) hasDeparted(name string) bool { return driver.Node{Name: name}.In(r.Departed) }
 
 // remember keeps a lost member's name for as long as the group lacks a node, so that it comes back under it.
 func (g *Group) remember(nodes []driver.Node) {
@@ -39,6 +58,7 @@ func (g *Group) remember(nodes []driver.Node) {
 			members[n.Name] = id
 		}
 	}
+	g.Record.rememberDeparted(nodes)
 	g.Record.Nodes, g.Record.Members = append([]driver.Node{}, nodes...), members
 }
 
